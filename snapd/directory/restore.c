@@ -114,7 +114,7 @@ static int either_has(const struct tree *one, const struct tree *other, struct t
 {
     struct inode unused;
     int r = path_lookup(one, where, &unused);
-    if (r == -ENOENT || r == -ENOTDIR)
+    if (is_missing_path(r))
         r = path_lookup(other, where, &unused);
     return r == -ENOTDIR ? 0 : was_found(r);
 }

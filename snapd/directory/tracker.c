@@ -279,9 +279,9 @@ static int ensure_for(const struct caller *caller, struct id root, struct tracke
     TRY(ensure(caller->daemon, root, out));
     GUARD(&(*out)->lock);
     strings_free(&(*out)->environment);
-    for (char *const *variable = caller->environment; variable && *variable; variable++)
-        TRY(strings_add(&(*out)->environment, *variable));
-    return 0;
+    return caller->environment
+               ? strings_add_array(&(*out)->environment, (const char *const *)caller->environment)
+               : 0;
 }
 
 int tracker_expect_follower(const struct caller *caller, struct id root)

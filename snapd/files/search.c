@@ -1,6 +1,7 @@
 #include "snapd/files/search.h"
 
 #include "fs/base/glob.h"
+#include "fs/base/utf8.h"
 #include "fs/merge/content.h"
 #include "fs/merge/diff.h"
 #include "fs/merge/ignore.h"
@@ -110,7 +111,7 @@ static int match_line(struct search *search, json_int_t number, const char *line
 static int match_lines(struct search *search)
 {
     const char *at = buf_text(&search->content), *end = at + search->content.length;
-    at += starts_with(at, UTF8_MARK) ? strlen(UTF8_MARK) : 0;
+    at += utf8_mark_length(at);
     int r = 0;
     for (json_int_t number = 1; at < end && r == 0; number++) {
         const char *stop = memchr(at, '\n', (size_t)(end - at)) ?: end;

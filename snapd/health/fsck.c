@@ -27,7 +27,7 @@ static int note_path(void *context, struct tree_path where)
     struct strings *paths = context;
     AUTO_BUF struct buf text = {0};
     TRY(buf_printf(&text, "%s%s", user_path_prefix(where.area), *where.path ? where.path : "."));
-    TRY(strings_contain(paths, text.data) ? 0 : strings_add(paths, text.data));
+    TRY(strings_add_once(paths, text.data));
     return paths->count > PATHS_SHOWN;
 }
 

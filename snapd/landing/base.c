@@ -199,15 +199,11 @@ static int refine(struct search *search, const char *path, struct grafting graft
 /* Each once, and in sorted order, in which a path comes after those above it. */
 static int list_scoped_paths(const struct search *search, struct strings *out)
 {
-    AUTO_STRINGS struct strings paths = {0};
     ARRAY_EACH (node, &search->ancestry.nodes) {
-        TRY(strings_add_all(&paths, &node->scope.paths));
-        TRY(strings_add_all(&paths, &node->scope.except));
+        TRY(strings_add_all(out, &node->scope.paths));
+        TRY(strings_add_all(out, &node->scope.except));
     }
-    strings_sort(&paths);
-    ARRAY_EACH (path, &paths)
-        if (!out->count || strcmp(*ARRAY_LAST(out), *path) != 0)
-            TRY(strings_add(out, *path));
+    strings_sort_unique(out);
     return 0;
 }
 

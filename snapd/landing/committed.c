@@ -79,7 +79,7 @@ static int search_with(const struct commit_search *search, const struct git_comm
         const char *entry = at;
         if ((at += strlen(entry) + 1) >= end)
             return -EBADMSG;
-        if (strcmp(strings_first_from(search->paths, at), at) == 0)
+        if (strings_contain_sorted(search->paths, at))
             found = ++versions > VERSIONS_LIMIT ? 1 : version_has_change(search, git, entry, at);
     }
     return found;

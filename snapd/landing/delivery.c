@@ -130,8 +130,7 @@ static int explain_fetch(const struct delivery *delivery, int status, const stru
 static int divert_objects(const struct delivery *delivery, const struct bare_copy *copy,
                           struct strings *env)
 {
-    for (char *const *variable = delivery->setting->env; *variable; variable++)
-        TRY(strings_add(env, *variable));
+    TRY(strings_add_array(env, (const char *const *)delivery->setting->env));
     TRY(bare_copy_put(copy, "diverted/info/alternates", "%s/objects\n", copy->lender));
     return strings_printf(env, "GIT_OBJECT_DIRECTORY=%s/diverted", copy->path);
 }

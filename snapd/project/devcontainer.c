@@ -1,7 +1,7 @@
 #include "snapd/project/devcontainer.h"
 
 #include "client/proto/schema.h"
-#include "fs/merge/content.h"
+#include "fs/base/utf8.h"
 #include "fs/tree/path.h"
 
 const char *const devcontainer_files[] = {".devcontainer/devcontainer.json", ".devcontainer.json",
@@ -33,8 +33,7 @@ static char *after_string(char *quote)
 static void make_plain(char *text)
 {
     char *comma = NULL;
-    if (starts_with(text, UTF8_MARK))
-        memset(text, ' ', strlen(UTF8_MARK));
+    memset(text, ' ', utf8_mark_length(text));
     for (char *at = text; *at;) {
         size_t length = comment_length(at);
         if (length) {

@@ -2,7 +2,7 @@
  * A Procfile has a line of NAME: COMMAND for each process. Each gets a PORT of its own. `web` is
  * the one that browsers reach, and `release` runs to its end after the others have started.
  */
-#include "fs/merge/content.h"
+#include "fs/base/utf8.h"
 #include "snapd/core/lines.h"
 #include "snapd/project/project_file.h"
 #include "snapd/project/yaml_document.h"
@@ -64,7 +64,7 @@ int project_file_parse_procfile(const struct caller *caller, const struct buf *t
         return -ENOMEM;
     file->exists = true;
     file->services_from = PROCFILE;
-    char *at = copy + (starts_with(copy, UTF8_MARK) ? strlen(UTF8_MARK) : 0);
+    char *at = copy + utf8_mark_length(copy);
     size_t number = 0;
     for (char *line; (line = line_take(&at));)
         TRY(read_line(caller, file, line_trim(line), ++number));

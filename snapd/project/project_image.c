@@ -30,7 +30,7 @@ int project_image_take_variable(const struct caller *caller, struct project_imag
                                 const char *name, struct buf *out)
 {
     const char *value = environment_get(caller->environment, name);
-    TRY(strings_contain(&image->variables, name) ? 0 : strings_add(&image->variables, name));
+    TRY(strings_add_once(&image->variables, name));
     return value ? buf_printf(out, "%s", value) ?: 1 : 0;
 }
 

@@ -4,7 +4,7 @@
 #include "fs/base/clock.h"
 #include "fs/base/io.h"
 #include "fs/base/process.h"
-#include "fs/merge/content.h"
+#include "fs/base/utf8.h"
 
 #include <signal.h>
 #include <sys/stat.h>
@@ -73,7 +73,7 @@ DEFINE_RELEASE(answer_release, answer, answer_schema)
 static int from_answer(const char *text, const char *source, struct aws_credentials *out,
                        struct error *error)
 {
-    text += starts_with(text, UTF8_MARK) ? strlen(UTF8_MARK) : 0;
+    text += utf8_mark_length(text);
     AUTO_JSON json_t *json = json_loads(text, 0, NULL);
     AUTO(answer_release) struct answer answer = {0};
     if (!json || schema_decode(&answer_schema, json, 0, &answer) < 0 || answer.version != 1)

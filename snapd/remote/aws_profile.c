@@ -6,7 +6,7 @@
 #include "snapd/remote/aws_profile.h"
 
 #include "fs/base/io.h"
-#include "fs/merge/content.h"
+#include "fs/base/utf8.h"
 #include "snapd/core/hostpath.h"
 #include "snapd/core/lines.h"
 #include "snapd/sandbox/environment.h"
@@ -117,7 +117,7 @@ static int parse_key(struct parser *parser, char *line, size_t indent)
 
 static int parse(struct parser *parser, char *text, const char *path, struct error *error)
 {
-    text += starts_with(text, UTF8_MARK) ? strlen(UTF8_MARK) : 0;
+    text += utf8_mark_length(text);
     char *line;
     for (int number = 1; (line = line_take(&text)); number++) {
         size_t indent = strspn(line, BLANKS);

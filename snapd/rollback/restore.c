@@ -45,8 +45,7 @@ static int check_paths(const struct rollback *rollback, const char *ref)
         struct inode inode;
         TRY(parse_path(rollback, *text, &storage, &where));
         int r = path_lookup(&rollback->source, where, &inode);
-        if (*where.path && (r == -ENOENT || r == -ENOTDIR) &&
-            path_lookup(&present, where, &inode) < 0)
+        if (*where.path && is_missing_path(r) && path_lookup(&present, where, &inode) < 0)
             return FAIL_HINT(
                 rollback->caller->error, -ENOENT, "a path is relative to the top of the project",
                 "%s is neither in %s nor in %s", *text, ref, rollback->workspace->record.name);
@@ -147,8 +146,7 @@ static int restore(const struct caller *caller, const struct restore_request *re
     TRY(check_same_kind(&rollback, ref) ?: check_paths(&rollback, ref));
     TRY(rollback_settle_runs(&rollback, request->runs));
     AUTO_STRINGS struct strings named = {0};
-    for (char *const *path = request->paths; *path; path++)
-        TRY(strings_add(&named, *path));
+    TRY(strings_add_array(&named, (const char *const *)request->paths));
     struct journal_entry entry = {KIND_RESTORE, .from = ref, .paths = named,
                                   .partner = request->partner};
     return rollback_perform(&rollback, edit_restore, entry, out);

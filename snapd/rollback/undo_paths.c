@@ -124,7 +124,7 @@ static int spare_other(void *context, const struct difference *difference, enum 
         return 0;
     struct inode now;
     int r = path_lookup(plan->present, difference->where, &now);
-    TRY(r == -ENOENT || r == -ENOTDIR ? 0 : r);
+    TRY(is_missing_path(r) ? 0 : r);
     struct difference left = {difference->where, difference->old, r == 0 ? &now : NULL};
     AUTO_BUF struct buf key = {0};
     TRY(path_key(left.where, &key));

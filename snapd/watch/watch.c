@@ -119,8 +119,7 @@ static int set_scope(struct watch *watch, const struct import *import, const str
     buf_resize(&watch->path, 0);
     strings_free(&watch->excludes);
     TRY(buf_printf(&watch->path, "%s", import->source));
-    for (char *const *glob = import->excludes; *glob; glob++)
-        TRY(strings_add(&watch->excludes, *glob));
+    TRY(strings_add_array(&watch->excludes, (const char *const *)import->excludes));
     watch->device = status->st_dev;
     watch->inode = status->st_ino;
     TRY(strings_add(&watch->unwatched, ""));

@@ -14,7 +14,7 @@ static int add_workspace(void *context, const struct workspace_record *record)
 {
     const struct workspace_list *list = context;
     AUTO_BUF struct buf mount = {0};
-    if (strcmp(strings_first_from(&list->mounted, record->name), record->name) == 0)
+    if (strings_contain_sorted(&list->mounted, record->name))
         TRY(workspace_mount_path(list->daemon, record->name, &mount));
     AUTO_JSON json_t *row = json_pack(
         "{s:s, s:o, s:o, s:o, s:o, s:o, s:s}", "name", record->name, "origin",
