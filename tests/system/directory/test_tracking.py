@@ -293,4 +293,4 @@ def test_the_threads_of_directories_end_once_their_workspaces_are_collected(snap
     snapfs("rm", *names)
     snapfs("gc")
     wait_until(lambda: len(before - set(os.listdir(threads))) >= len(names), "they have ended")
-    assert not list((snapfs.store / "tracked").iterdir())
+    wait_until(lambda: not os.listdir(snapfs.store / "tracked"), "none is listed as tracked")
