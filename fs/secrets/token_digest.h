@@ -3,8 +3,7 @@
 
 #include "fs/tree/tree.h"
 
-/* Adds the digest of a token to a list that lacks it. A short token gets none: it could be guessed.
- */
+/* Adds a token's digest to a list that lacks it. A short token gets none: it could be guessed. */
 int token_digest_add(const char *token, struct strings *digests);
 
 /* Adds to `tokens` each one with such a digest that is in a file which `after` has changed. */

@@ -94,7 +94,7 @@ struct run_record {
     struct id workspace, before;
     struct strings command, environment, git_environment, toolchain;
     struct strings variables;     /* of a recording; see recorded_variables.h */
-    struct strings login_digests; /* of its agent's tokens, which grow in number while it lives */
+    struct strings token_digests; /* of its secrets, and of each token that its agent gets */
     char *cwd, *client;
     bool follows; /* it was started through ".", and gets the directory's changes as they come */
     struct run_options options;

@@ -83,7 +83,7 @@ static int find_written(const struct redaction *redaction, const struct tree *af
     const struct earlier_runs *earlier = redaction->earlier;
     AUTO_STRINGS struct strings tokens = {0};
     STORED_TREE(first, after->pool, &earlier->first.state);
-    TRY(token_digests_find(&first, after, &earlier->login_digests, &tokens));
+    TRY(token_digests_find(&first, after, &earlier->token_digests, &tokens));
     TRY(strings_add_all(&redaction->masking->values, &tokens));
     TRY(strings_add_all(&tokens, &earlier->tokens));
     return tokens.count ? credentials_find_written(&first, after, &tokens, out) : 0;
@@ -180,7 +180,7 @@ static int redact_record(const struct redaction *redaction)
 void earlier_runs_release(struct earlier_runs *earlier)
 {
     strings_free(&earlier->tokens);
-    strings_free(&earlier->login_digests);
+    strings_free(&earlier->token_digests);
     volume_close(earlier->first.anchor);
     volume_close(earlier->updated.anchor);
 }
@@ -210,7 +210,7 @@ int earlier_runs_find(struct daemon *daemon, const struct lineage *lineage,
     ASSERT(holds_rank(LOCK_REMOVAL));
     const struct lineage_root *root = ARRAY_LAST(&lineage->roots);
     struct snapshot first;
-    TRY(secret_variables_list_tokens(daemon->store, lineage, &out->tokens, &out->login_digests));
+    TRY(secret_variables_list_tokens(daemon->store, lineage, &out->tokens, &out->token_digests));
     if (!root)
         return 0;
     TRY(snapshot_load(daemon->store, root->id, &first));

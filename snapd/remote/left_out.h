@@ -12,7 +12,7 @@ struct earlier_state {
 /* What the runs that led to a snapshot may have left in it. All zeroes is nothing. */
 struct earlier_runs {
     struct strings tokens; /* from their secret variables */
-    struct strings login_digests;
+    struct strings token_digests;
     struct earlier_state first;   /* the oldest ancestor that has its files */
     struct earlier_state updated; /* the latest such that an update made */
 };

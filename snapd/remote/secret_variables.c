@@ -58,7 +58,7 @@ static int list_tokens_of_run(void *context, const char *key, void *item)
     struct run_record *record = item;
     if (!map_get(&listing->ancestors, id_number(record->before) | 1))
         return 0;
-    ARRAY_EACH (digest, &record->login_digests)
+    ARRAY_EACH (digest, &record->token_digests)
         TRY(strings_add_once(listing->digests, *digest));
     TRY(secret_variables_take(record, &variables));
     ARRAY_EACH (variable, &variables)

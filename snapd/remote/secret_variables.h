@@ -18,7 +18,7 @@ int secret_variables_take(struct run_record *record, struct strings *variables);
 
 /*
  * For the runs that began at these ancestors, lists once each the tokens in their secret variables,
- * and the digests of their agents' logins.
+ * and the digests of the tokens that were not stored.
  */
 int secret_variables_list_tokens(struct store *store, const struct lineage *lineage,
                                  struct strings *tokens, struct strings *digests);

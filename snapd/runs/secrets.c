@@ -1,5 +1,7 @@
 #include "snapd/runs/secrets.h"
 
+#include "fs/secrets/token_digest.h"
+#include "fs/secrets/tokens.h"
 #include "snapd/sandbox/environment.h"
 
 #include <string.h>
@@ -29,6 +31,17 @@ static int longest_first(const void *a, const void *b)
 void secrets_sort(struct strings *secrets)
 {
     ARRAY_SORT(secrets, longest_first);
+}
+
+int secrets_add_digests(const struct strings *secrets, struct strings *digests)
+{
+    AUTO_STRINGS struct strings tokens = {0};
+    ARRAY_EACH (secret, secrets)
+        TRY(strings_add(&tokens, strchr(*secret, '=') + 1)
+                ?: tokens_list_in_variable(*secret, &tokens));
+    ARRAY_EACH (token, &tokens)
+        TRY(token_digest_add(*token, digests));
+    return 0;
 }
 
 bool secret_is_distinctive(const char *secret)

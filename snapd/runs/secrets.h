@@ -10,6 +10,9 @@
 int secrets_look_up(const struct strings *names, char *const *environment, struct strings *out,
                     struct error *error);
 
+/* Adds a digest of each value, and of each token in one, by which a push finds their copies. */
+int secrets_add_digests(const struct strings *secrets, struct strings *digests);
+
 /* Puts the longest values first, as masking needs. */
 void secrets_sort(struct strings *secrets);
 

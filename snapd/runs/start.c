@@ -123,6 +123,7 @@ static int fill_record(const struct launch *launch, struct id before, struct run
     TRY(strings_add_all(&record->git_environment, &plan->git.recorded));
     if (run->recording)
         TRY(recorded_variables_list(plan, &record->variables));
+    TRY(secrets_add_digests(&run->secrets, &record->token_digests));
     return secrets_mask_record(&run->secrets, record);
 }
 

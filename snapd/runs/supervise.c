@@ -43,12 +43,12 @@ void supervise_begin(struct run *run, bool shares_limits)
     run->started = clock_steady();
 }
 
-static int store_login_digests(struct run *run)
+static int store_token_digests(struct run *run)
 {
     GUARD(&run->workspace->lock);
     AUTO_BUF struct buf batch = {0};
-    TRY(login_add_digests(&run->agent->secrets, &run->record.login_digests));
-    if (run->ended || !run->record.login_digests.count)
+    TRY(login_add_digests(&run->agent->secrets, &run->record.token_digests));
+    if (run->ended || !run->record.token_digests.count)
         return 0;
     return run_record_put(&batch, &run->record)
                ?: store_apply(run->workspace->daemon->store, &batch);
@@ -60,7 +60,7 @@ static void sync_agent_login(struct run *run)
     if (!run->agent || !agent_sync_login(run->agent))
         return;
     secrets_sort(&run->agent->secrets);
-    store_login_digests(run);
+    store_token_digests(run);
 }
 
 /* The kernel ends one process of a run that is out of memory; this ends the rest. */

@@ -306,3 +306,13 @@ def test_a_passed_value_in_a_name_that_was_refused_is_not_pushed(snapfs):
     assert result["network"][0]["allow"] == f"{value}.invalid"
     snapfs("push", result["run"], snapfs.top / "remote", "--name", "failed")
     assert value.encode() not in everything_in(snapfs.top / "remote")
+
+
+def test_a_file_that_a_run_wrote_a_secret_to_is_left_out(snapfs):
+    snapfs.init()
+    secrets = {"PHRASE": "open the pod bay", "URL": "postgres://me:k3v9x2m7q8w4z6@db/app"}
+    script = 'echo "a $PHRASE." > one; echo "$URL" | cut -d@ -f1 > two; echo open the door > other'
+    snapfs.run("ws", script, "--secret", "PHRASE", "--secret", "URL", env=secrets)
+    snapfs.run("ws", "mv two moved")
+    pushed = snapfs.json("push", "ws", snapfs.top / "remote", "--name", "work")
+    assert sorted(entry["name"] for entry in pushed["left_out"]) == ["moved", "one"]
