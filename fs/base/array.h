@@ -31,6 +31,9 @@
 /* A pointer to the last item, or NULL. */
 #define ARRAY_LAST(array) ((array)->count ? (array)->items + (array)->count - 1 : NULL)
 
+/* The same for an array that cannot be empty, as after a push. */
+#define ARRAY_TOP(array) ((array)->items + (array)->count - 1)
+
 /* NOLINTBEGIN(bugprone-sizeof-expression): the items may be pointers. */
 
 /* Makes room for `extra` more items, so that adding them cannot fail. */

@@ -232,7 +232,7 @@ static int note_network(const struct run *run, struct run_record *record)
         added.host = host;
         TRY(ARRAY_PUSH(&record->network, added));
         host = NULL;
-        TRY(name_missing_rule(each, ARRAY_LAST(&record->network)));
+        TRY(name_missing_rule(each, ARRAY_TOP(&record->network)));
     }
     ARRAY_EACH (listener, gateway_listeners(run->sandbox.gateway))
         if (listener->target)

@@ -130,7 +130,7 @@ static int listen_for_proxy(struct gateway *gateway)
     TRY(r == -EADDRINUSE
             ? add_listener(gateway, network_socket(network, AF_INET, SOCK_STREAM, 0), 0, 0)
             : r);
-    gateway->proxy_port = ARRAY_LAST(&gateway->listeners)->port;
+    gateway->proxy_port = ARRAY_TOP(&gateway->listeners)->port;
     return 0;
 }
 
@@ -144,7 +144,7 @@ static int listen_for_api(struct gateway *gateway, const struct gateway_spec *sp
         return FAIL_HINT(error, -EBUSY, "give each agent a fork of its own",
                          "another run of this workspace has port %d, for an agent's API", API_PORT);
     TRY(r);
-    ARRAY_LAST(&gateway->listeners)->is_api = true;
+    ARRAY_TOP(&gateway->listeners)->is_api = true;
     return 0;
 }
 

@@ -83,8 +83,7 @@ static int plan_services(struct launch *launch, const struct up_request *request
             return 0;
         }
         TRY(ARRAY_PUSH(&launch->services, (struct recorded_service){0}));
-        TRY(describe(&planned, &launch->options,
-                     &launch->services.items[launch->services.count - 1]));
+        TRY(describe(&planned, &launch->options, ARRAY_TOP(&launch->services)));
         TRY(add_grants(&options, &planned.options));
     }
     run_options_release(&launch->options);
