@@ -152,10 +152,12 @@ static int find_old(const struct commit *commit, const struct tree *tree, struct
 static int open_old(struct commit *commit, struct section *section)
 {
     struct header *header = &section->header;
+    header->created &= !header->deleted; /* what is deleted must exist, and is compared first */
     TRY(find_old(commit, header->copied ? &commit->start : commit->graft->tree, section));
     if (!header->created && !is_content(&section->old))
         TRY(add_files(commit) ?: find_old(commit, commit->graft->tree, section));
-    if (!is_present(&section->old) && !header->created && reader_sees(commit->reader, "@@ -0,0 ")) {
+    if (!is_present(&section->old) && !header->created && !header->deleted &&
+        reader_sees(commit->reader, "@@ -0,0 ")) {
         header->created = true;
         TRY(find_old(commit, commit->graft->tree, section));
     }

@@ -187,3 +187,15 @@ def test_the_example_in_the_manual_applies(snapfs):
     snapfs("patch", "ws", input=example("docs/patches.md", "*** Begin Patch"))
     found = snapfs.run("ws", "find . -type f | sort; cat src/main.py NOTES")["stdout"]
     assert found == './NOTES\n./src/main.py\ndef greet():\n    print("hello")\none line\n'
+
+
+def test_a_section_that_both_creates_and_deletes_a_file_is_checked_as_a_deletion(snapfs):
+    snapfs.init(files={"file": "text\n"})
+    deletion = "--- {}\t1970-01-01 00:00:00 +0000\n+++ /dev/null\n@@ {}\n".format
+    for patch in deletion("missing", ""), "--- missing\n+++ /dev/null\n@@ -0,0 +0,0 @@\n":
+        error = snapfs.error("patch", "ws", input=patch, status=None)
+        assert "missing does not exist" in error["message"]
+    snapfs.error("patch", "ws", input=deletion("file", "-1 +0,0 @@\n-other"), status=None)
+    assert snapfs.text("cat", "ws", "file") == "text\n"
+    snapfs("patch", "ws", input=deletion("file", "-1 +0,0 @@\n-text"))
+    assert snapfs.error("cat", "ws", "file")["code"] == "not_found"
