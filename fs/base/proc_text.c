@@ -16,6 +16,11 @@ uint64_t number_after(const struct buf *text, const char *label)
     return read_after(text, label, 10);
 }
 
+uint64_t octal_number_after(const struct buf *text, const char *label)
+{
+    return read_after(text, label, 8);
+}
+
 uint64_t hex_number_after(const struct buf *text, const char *label)
 {
     return read_after(text, label, 16);

@@ -4,6 +4,7 @@
 #include "fs/base/clock.h"
 #include "fs/base/io.h"
 #include "fs/base/phrase.h"
+#include "fs/base/proc_text.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -42,21 +43,15 @@ static bool sees_mount(pid_t thread, dev_t device, long mount_id)
     return false;
 }
 
-static unsigned long long number_after(const struct buf *text, const char *label, int base)
-{
-    const char *found = strstr(buf_text(text), label);
-    return found ? strtoull(found + strlen(label), NULL, base) : 0;
-}
-
 static bool thread_has_open(pid_t thread, dev_t device, ino_t inode)
 {
     AUTO(closedirp) DIR *fds = opendir(phrase("/proc/%d/fdinfo", thread).text);
     for (struct dirent *entry; fds && (entry = readdir(fds));) {
         AUTO_BUF struct buf info = {0};
         if (*entry->d_name != '.' && read_file(dirfd(fds), entry->d_name, &info) == 0 &&
-            number_after(&info, "\nino:", 10) == inode &&
-            (number_after(&info, "\nflags:", 8) & O_ACCMODE) == O_RDWR &&
-            sees_mount(thread, device, (long)number_after(&info, "\nmnt_id:", 10)))
+            number_after(&info, "\nino:") == inode &&
+            (octal_number_after(&info, "\nflags:") & O_ACCMODE) == O_RDWR &&
+            sees_mount(thread, device, (long)number_after(&info, "\nmnt_id:")))
             return true;
     }
     return false;

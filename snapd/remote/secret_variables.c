@@ -73,11 +73,6 @@ int secret_variables_list_tokens(struct store *store, const struct lineage *line
     ARRAY_EACH (node, &lineage->nodes)
         TRY(map_set(&listing.ancestors, id_number(node->id) | 1, 1));
     TRY(catalog_scan(store, KEY_ALL_RUNS, &run_record_schema, list_tokens_of_run, &listing));
-    strings_sort(&listing.tokens);
-    const char *previous = "";
-    ARRAY_EACH (token, &listing.tokens) {
-        TRY(strcmp(previous, *token) == 0 ? 0 : strings_add(tokens, *token));
-        previous = *token;
-    }
-    return 0;
+    strings_sort_unique(&listing.tokens);
+    return strings_add_all(tokens, &listing.tokens);
 }
