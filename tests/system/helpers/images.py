@@ -14,10 +14,7 @@ import subprocess
 import tarfile
 from pathlib import Path
 
-import pytest
-
 from harness import sh, write_files
-from programs import need
 
 PROGRAMS = "sh cat chmod chown date env id ln ls mkdir mv od rm sleep stat"
 ARCHITECTURE = {"x86_64": "amd64", "aarch64": "arm64"}.get(platform.machine(), platform.machine())
@@ -54,17 +51,6 @@ def build_rootfs(top, programs="", files=None):
     }
     write_files(top, {**usual, **(files or {})})
     return top
-
-
-def build_debian(top, long):
-    """Bootstraps Debian from the mirror that $SNAPFS_TEST_MIRROR names, and returns that mirror."""
-    mirror = os.environ.get("SNAPFS_TEST_MIRROR")
-    if not (long and mirror and os.geteuid() == 0):
-        pytest.skip("needs --long, root, and a Debian mirror in $SNAPFS_TEST_MIRROR")
-    need("debootstrap")
-    bootstrap = ["debootstrap", "--variant=minbase", "bookworm", top, mirror]
-    subprocess.run(["unshare", "--mount", *bootstrap], check=True, capture_output=True)
-    return mirror
 
 
 def build_oci(rootfs, layout, env=(), workdir="", user="", tag="latest"):

@@ -2,9 +2,10 @@
 
 import pytest
 
+from debian_root import build_debian
 from examples import example
 from harness import wait_until, write_files
-from images import build_debian, build_rootfs, path_with_only_snapfs
+from images import build_rootfs, path_with_only_snapfs
 from sandboxes import is_alive
 
 BASE = "FROM scratch\nCOPY base /\n"

@@ -9,8 +9,9 @@ import urllib.parse
 
 import pytest
 
+from debian_root import build_debian
 from harness import manifest, write_files
-from images import ARCHITECTURE, Layout, build_debian, build_oci, build_rootfs
+from images import ARCHITECTURE, Layout, build_oci, build_rootfs
 from images import digest, entry, hard_link, layer, symlink
 from sandboxes import output, python
 
